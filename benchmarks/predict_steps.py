@@ -1,12 +1,14 @@
 """The rate of each serial step of `fungiml predict`, with no network to wait for.
 
-    python benchmarks/predict_steps.py [--classes 2427] [--width 384] [--photos 5000]
+    python -m benchmarks.predict_steps [--classes 2427] [--width 384] [--photos 5000]
 
 The model is trained on made-up vectors and metadata, under real names. Each observation is one
-photo of 50 KB with a date, a habitat and a place. Rates are per second of CPU time.
+photo of 50 KB with a date, a habitat and a place, all of which the reranker uses. Steps run on as
+many threads as they do in a job, and each rate is the median of several rounds.
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from collections import deque
@@ -19,22 +21,26 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from benchmarks.processes import medians
 from fungiml.data.photos import photo_shot
 from fungiml.data.prepare import prepare
 from fungiml.data.queries import read_queries
 from fungiml.features.dataset import build_dataset
 from fungiml.features.extraction import embed_manifest
-from fungiml.inference.batch import predict_file
+from fungiml.garbage import lazy_garbage_collection
+from fungiml.inference.batch import keyed, predict_file
 from fungiml.inference.identifier import SCORED_TOGETHER
 from fungiml.inference.long_table import WRITERS
-from fungiml.inference.parts import Parts, content_key
+from fungiml.inference.parts import Parts
 from fungiml.inference.storage import load_identifier
 from fungiml.installed import TEMPLATE
 from fungiml.package.building import package_of
 from fungiml.settings import load_settings
+from fungiml.streams import batched
 from fungiml.taxa.genera import epithets, genera
 from fungiml.training.methods import train_recipe
 
+ROUNDS = 5
 DRAW = np.random.default_rng(0)
 
 
@@ -45,14 +51,19 @@ def write_collection(folder: Path, classes: int, width: int, photos: int) -> Non
     names = DRAW.choice(known, classes, replace=False)
     train = np.repeat(np.arange(classes), np.where(np.arange(classes) % 10, 1, 3))
     labels = np.concatenate([train, DRAW.integers(classes, size=photos)])
+
+    def of_species(spread: float) -> np.ndarray:
+        """From 0 to 1. Evidence that tells nothing would be dropped, and cost no time."""
+        return (DRAW.random(classes)[labels] + DRAW.normal(0, spread, len(labels))) % 1
+
     table = pd.DataFrame(
         {
             "filename": [f"{number}.jpg" for number in range(len(labels))],
             "species": names[labels],
-            "date": np.datetime64("2024-01-01") + DRAW.integers(365, size=len(labels)),
-            "habitat": DRAW.choice(["wood", "meadow", "bog"], len(labels)),
-            "latitude": DRAW.uniform(55, 57, len(labels)).round(3),
-            "longitude": DRAW.uniform(8, 12, len(labels)).round(3),
+            "date": np.datetime64("2024-01-01") + (365 * of_species(0.15)).astype(int),
+            "habitat": np.array(["wood", "meadow", "bog"])[(3 * of_species(0.15)).astype(int)],
+            "latitude": (55 + 2 * of_species(0.15)).round(3),
+            "longitude": (8 + 4 * of_species(0.15)).round(3),
         }
     )
     table[: len(train)].to_csv(folder / "train.csv", index=False)
@@ -82,25 +93,28 @@ def save_model(folder: Path) -> None:
 
 def time_steps(folder: Path, photos: int) -> None:
     def step(name: str, work: Callable[[], Any]) -> Any:
-        start = time.process_time()
-        result = work()
-        print(f"| {name} | {photos / (time.process_time() - start):,.0f} |", flush=True)
+        result, start = work(), time.process_time()
+        (seconds,) = medians(ROUNDS, work)
+        cpu_seconds = (time.process_time() - start) / ROUNDS
+        print(f"| {name} | {photos / seconds:,.0f} | {photos / cpu_seconds:,.0f} |", flush=True)
         return result
 
-    identifier, table = load_identifier(folder / "model", "cpu"), folder / "finds.csv"
+    identifier, table = load_identifier(folder / "model", "cpu", True), folder / "finds.csv"
     reader, model, adviser = identifier.reader, identifier.model, identifier.adviser
-    print("| Step | Photos/s |\n| --- | --- |")
+    if not model.reranker or len(model.reranker.kinds) < 3:
+        sys.exit("error: the reranker dropped some metadata, so scoring would be too quick")
+    print("| Step | Photos/s | Per second of CPU time |\n| --- | --- | --- |")
     finds = step("Read the table", lambda: read_queries(table, False, identifier.vector_names))
-    keys = step("Hash (on four threads)", lambda: [content_key(find, "") for find in finds])
+    keys = step("Hash (on a pool)", lambda: [key for key, _ in keyed(finds, "")])
     step(
         "Read EXIF, without a date or place",
         lambda: [photo_shot(f.samples[0].photo) for f in finds],
     )
     embedded = step("Feed the embedder", lambda: list(reader.embedded(finds)))
-    batches = [embedded[n : n + SCORED_TOGETHER] for n in range(0, photos, SCORED_TOGETHER)]
+    batches = list(batched(embedded, SCORED_TOGETHER))
     queries = step("Build blocks", lambda: list(map(reader.examples, batches)))
     step("Find unfamiliar photos", lambda: list(map(identifier.known_photos.unfamiliar, queries)))
-    scores = step("Score", lambda: list(map(model.scored, queries)))
+    scores = step("Score (on a pool)", lambda: list(identifier.spread(model.scored, queries)))
     ids = [[find.id for find in batch] for batch in batches]
     advise = partial(adviser.answers, top_k=10)
     step("Advise", lambda: deque(map(advise, ids, scores), maxlen=1))  # a job keeps no answers
@@ -127,7 +141,8 @@ def main() -> None:
         write_collection(folder, arguments.classes, arguments.width, arguments.photos)
         save_model(folder)
         write_photos(folder)
-        time_steps(folder, arguments.photos)
+        with lazy_garbage_collection():  # as in the command
+            time_steps(folder, arguments.photos)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,30 @@
-"""Time whole commands, on Linux, macOS and Windows."""
+"""Time whole commands and servers, on Linux, macOS and Windows."""
 
+import io
+import itertools
+import socket
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
+import numpy as np
 import psutil
+from PIL import Image
+
+
+def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
+    """In seconds. The works take turns, so that a drift in speed reaches all of them alike."""
+    times: list[list[float]] = [[] for _ in works]
+    for _, (work, own) in itertools.product(range(rounds), zip(works, times, strict=True)):
+        start = time.perf_counter()
+        work()
+        own.append(time.perf_counter() - start)
+    return list(map(statistics.median, times))
 
 
 def command(*words: object) -> tuple[float, float]:
@@ -27,9 +45,29 @@ def command(*words: object) -> tuple[float, float]:
     return seconds, peak / 2**20
 
 
-def stop(process: psutil.Popen) -> None:
-    """With everything that it started."""
-    with suppress(psutil.NoSuchProcess):
-        for one in [*process.children(recursive=True), process]:
-            with suppress(psutil.NoSuchProcess):
-                one.kill()
+@contextmanager
+def serving(*words: str) -> Iterator[str]:
+    """The address of a server, once it listens. Its command ends with the option for a port."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        host, port = probe.getsockname()
+    quiet = subprocess.DEVNULL
+    process = psutil.Popen([*words, str(port)], stdout=quiet, stderr=quiet)
+    try:
+        while process.poll() is None:
+            with suppress(ConnectionError), socket.create_connection((host, port)):
+                break
+            time.sleep(0.05)
+        yield f"http://{host}:{port}"
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for one in [*process.children(recursive=True), process]:
+                with suppress(psutil.NoSuchProcess):
+                    one.kill()
+
+
+def large_photo(path: Path) -> bytes:
+    """As a phone's JPEG: 12 megapixels, with grain."""
+    detailed = np.array(Image.open(path).convert("RGB").resize((4000, 3000)))
+    grain = np.random.default_rng(0).integers(12, size=(3000, 4000, 1), dtype=np.uint8)
+    Image.fromarray(detailed.clip(max=240) + grain).save(large := io.BytesIO(), "JPEG", quality=90)
+    return large.getvalue()

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,6 +23,7 @@ from fungiml.cores import usable_cores
 from fungiml.data.observation import Sample
 from fungiml.data.photos import decode_photo
 from fungiml.errors import InputError
+from fungiml.streams import batched
 
 Item = TypeVar("Item")
 ViewVectors = dict[str, dict[str, np.ndarray]]  # by backbone and pooling: float32 [views, width]
@@ -98,8 +98,7 @@ class Embedder:
         """Every pooling of every view: the backbones' own views, unless others are named."""
         if not self.networks:  # nothing to decode or compute, so threads would only cost time
             return (_compute({}, [self._prepare(sample, views)])[0] for sample in samples)
-        stream = iter(samples)
-        batches = iter(lambda: list(islice(stream, self.batch_size)), [])
+        batches = batched(samples, self.batch_size)
         decoding = ([self._decoders.submit(self._prepare, s, views) for s in b] for b in batches)
         decoded = ([future.result() for future in batch] for batch in _ahead(decoding, 1))
         computing = _ahead(map(self._batcher.submit, decoded), self._in_flight)

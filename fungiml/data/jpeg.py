@@ -10,6 +10,7 @@ START, END = b"\xff\xd8\xff", b"\xff\xd9"
 # A progressive JPEG that ends early is blurred, not grey. This is the header of the scan that
 # brings the last bit of the finest detail of its first channel.
 LAST_SCAN = re.compile(rb"\xff\xda\x00\x08\x01[\x00\x01CR]..\x3f[\x00\x10]", re.DOTALL)
+GREYS = (127, 128)
 FILLER = bytes(range(1, 255)) * 8
 
 
@@ -23,8 +24,11 @@ def with_end(content: bytes) -> bytes:
 
 def has_grey_foot(image: Image.Image) -> bool:
     """libjpeg paints flat mid-grey where a file's data ran out. A grey card can look the same."""
+    corner = np.array(image.getpixel((0, image.height - 1)), ndmin=1)
+    if corner[0] not in GREYS:  # this settles nearly every photo
+        return False
     last_row = np.asarray(image.crop((0, image.height - 1, image.width, image.height)))
-    return bool(last_row.min() >= 127 and last_row.max() <= 128)
+    return bool(np.isin(last_row, GREYS).all())
 
 
 def received_part(image: Image.Image, content: bytes) -> Image.Image:

@@ -26,12 +26,15 @@ def softmax(logits: np.ndarray) -> np.ndarray:
 def group_sum(values: np.ndarray, group: np.ndarray, groups: int | None = None) -> np.ndarray:
     """[rows, width] to [groups, width]; zeros for a group without rows."""
     sizes = np.bincount(group, minlength=groups or 0)
+    if not len(values):
+        return np.zeros((len(sizes), values.shape[1]), values.dtype)
     order, starts = np.argsort(group, kind="stable"), sizes.cumsum() - sizes
-    total = np.zeros((len(sizes), values.shape[1]), values.dtype)
-    # Every group's first row, then its second, and so on: far quicker than np.add.at or reduceat.
-    for place in range(sizes.max(initial=0)):
-        present = np.flatnonzero(sizes > place)
-        total[present] += values[order[starts[present] + place]]
+    total = values.take(order.take(starts, mode="clip"), 0)  # most groups have just one row
+    total[sizes == 0] = 0
+    # All groups of one size at once: far quicker than np.add.at or reduceat.
+    for size in np.unique(sizes[sizes > 1]):
+        alike = np.flatnonzero(sizes == size)
+        total[alike] = values.take(order[starts[alike] + np.arange(size)[:, None]], 0).sum(0)
     return total
 
 

@@ -3,10 +3,10 @@
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,13 @@ from fungiml.data.observation import Observation
 from fungiml.data.queries import read_queries
 from fungiml.errors import InputError
 from fungiml.features.distributed import Cluster, map_on_ray
-from fungiml.inference.ahead import ahead
 from fungiml.inference.answers import Answer, Candidate
 from fungiml.inference.identifier import Identifier
 from fungiml.inference.long_table import WRITERS
 from fungiml.inference.parts import Parts, content_key
 from fungiml.inference.storage import load_identifier
 from fungiml.progress import track
+from fungiml.streams import batched, mapped_ahead
 from fungiml.version import __version__
 
 HASHING_THREADS, HASHED_TOGETHER = 4, 32
@@ -132,14 +132,11 @@ def check_output(out: Path, inputs: Iterable[Path], *suffixes: str) -> None:
 def keyed(observations: Sequence[Observation], job: str) -> Iterator[Keyed]:
     """Each observation with its content key, which other threads work out."""
 
-    def hashed(start: int) -> list[Keyed]:
-        some = observations[start : start + HASHED_TOGETHER]
+    def hashed(some: list[Observation]) -> list[Keyed]:
         return [(content_key(observation, job), observation) for observation in some]
 
-    with ThreadPoolExecutor(HASHING_THREADS, "hash") as pool:
-        begun = (pool.submit(hashed, n) for n in range(0, len(observations), HASHED_TOGETHER))
-        for future in ahead(begun, 2 * HASHING_THREADS):
-            yield from future.result()
+    batches = batched(observations, HASHED_TOGETHER)
+    return chain.from_iterable(mapped_ahead(hashed, batches, HASHING_THREADS))
 
 
 def answer_here(answer: Answerer, pending: Iterable[Keyed]) -> Iterator[tuple[str, Answer]]:

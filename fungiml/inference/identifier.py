@@ -1,23 +1,25 @@
 """The one inference path: observations in, answers out."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
+from fungiml.cores import usable_cores
 from fungiml.data.observation import Observation, Photo, observation_of
 from fungiml.errors import InputError
 from fungiml.features.reader import EmbeddedObservation, Reader
 from fungiml.inference.advice import Adviser
-from fungiml.inference.ahead import ahead
 from fungiml.inference.answers import LEFT_OUT, Answer
 from fungiml.inference.checklist import Checklist
 from fungiml.inference.known_photos import KnownPhotos
 from fungiml.inference.references import Reference, references_of
 from fungiml.package.package import Package
+from fungiml.streams import Item, Result, batched, mapped_ahead
 
 # Observations. A CPU takes seconds to embed the smaller number, and a killed job loses them.
 SCORED_TOGETHER, SCORED_TOGETHER_ON_CPU = 256, 32
+SCORING_THREADS = 6
 
 Scored = tuple[Answer, np.ndarray | None]  # with every class's logit, unless it is an error
 
@@ -25,7 +27,7 @@ Scored = tuple[Answer, np.ndarray | None]  # with every class's logit, unless it
 class Identifier:
     """A model, ready to answer. Safe to share between threads.
 
-    `bulk` is for long streams, which one thread then feeds to the device while another scores.
+    `bulk` is for long streams, which one thread then feeds to the device while others score.
     """
 
     def __init__(self, package: Package, device: str = "auto", bulk: bool = False) -> None:
@@ -69,10 +71,23 @@ class Identifier:
     ) -> Iterator[Scored]:
         allowed, embedded = self._checked(top_k, checklist), self.reader.embedded(observations)
         size = SCORED_TOGETHER_ON_CPU if self.reader.embeds_on_cpu else SCORED_TOGETHER
-        if self.bulk:
-            embedded = ahead(embedded, 2 * size)
-        batches = iter(lambda: list(islice(embedded, size)), [])
-        return (scored for batch in batches for scored in self._scored(batch, top_k, allowed))
+
+        def score(batch: list[EmbeddedObservation]) -> list[Scored]:
+            return list(self._scored(batch, top_k, allowed))
+
+        return chain.from_iterable(self.spread(score, batched(embedded, size)))
+
+    def spread(self, work: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+        """Scoring, on as many threads as it needs to keep up with the embedder."""
+        if not self.bulk:
+            yield from map(work, batches)
+        elif self.reader.embeds_on_cpu:
+            yield from mapped_ahead(work, batches, 1)
+        else:
+            from threadpoolctl import threadpool_limits
+
+            with threadpool_limits(1, "blas"):  # its own threads would have ours take turns
+                yield from mapped_ahead(work, batches, min(SCORING_THREADS, usable_cores()))
 
     def _checked(self, top_k: int, checklist: Sequence[str] | None) -> Checklist | None:
         if isinstance(top_k, bool) or not isinstance(top_k, int | np.integer) or top_k < 1:

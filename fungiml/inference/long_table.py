@@ -1,7 +1,6 @@
 """Answers as a table with one row per candidate, written a block at a time."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import pyarrow.parquet as pq
 
 from fungiml.data.tables import as_text
 from fungiml.inference.answers import Answer, Candidate, field_types
+from fungiml.streams import batched
 
 BLOCK_ANSWERS = 1000
 TYPES = {str: pa.string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
@@ -69,16 +69,14 @@ def for_spreadsheets(column: pa.ChunkedArray) -> pa.Array:
 
 
 def tables(answers: Iterable[dict[str, Any]]) -> Iterator[pa.Table]:
-    remaining = iter(answers)
-    while block := list(islice(remaining, BLOCK_ANSWERS)):
-        yield table_of(block)
+    return map(table_of, batched(answers, BLOCK_ANSWERS))
 
 
 def table_of(answers: list[dict[str, Any]]) -> pa.Table:
     """From answers' JSON form. One with no candidates still gets a row, for its error."""
     candidates, owners = [], []
     for position, answer in enumerate(answers):
-        shortlist = set(answer["shortlist"])
+        shortlist = set(answer["shortlist"][: len(answer["candidates"])])  # both are best first
         rows = [
             {**candidate, "rank": rank, "in_shortlist": candidate["species"] in shortlist}
             for rank, candidate in enumerate(answer["candidates"], 1)

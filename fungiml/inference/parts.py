@@ -1,7 +1,6 @@
 """Finished answers on disk, so that an interrupted job goes on where it stopped."""
 
 import hashlib
-import json
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -9,15 +8,19 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+
 from fungiml.data.listing import on_disk
 from fungiml.data.observation import Observation
-from fungiml.files import check_format, file_hash, write_text
+from fungiml.files import atomic, check_format, file_hash
 from fungiml.inference.answers import Answer
 from fungiml.limits import MAX_PHOTO_BYTES
 
 FORMAT_VERSION = 1
 PART_ANSWERS = 256
 PART_SECONDS = 5.0
+KEYED_ANSWER = TypeAdapter(tuple[str, Answer])
 
 
 def content_key(observation: Observation, job: str) -> str:
@@ -60,15 +63,15 @@ class Parts:
             with path.open("rb") as file:
                 for _, offset in run:
                     file.seek(offset)
-                    yield json.loads(file.readline())[1]
+                    yield from_json(file.readline())[1]
 
     def keep(self, answers: Iterable[tuple[str, Answer]]) -> None:
         """Store answers as they come; those in hand are also stored on Ctrl-C or an error."""
-        lines: dict[str, str] = {}
+        lines: dict[str, bytes] = {}
         since = time.monotonic()
         try:
             for key, answer in answers:
-                lines[key] = json.dumps([key, answer], default=vars, check_circular=False)
+                lines[key] = KEYED_ANSWER.dump_json((key, answer))
                 if len(lines) >= PART_ANSWERS or time.monotonic() - since >= PART_SECONDS:
                     self._write(lines)
                     lines, since = {}, time.monotonic()
@@ -76,23 +79,23 @@ class Parts:
             if lines:
                 self._write(lines)
 
-    def _write(self, lines: dict[str, str]) -> None:
+    def _write(self, lines: dict[str, bytes]) -> None:
         path = self.folder / f"{uuid.uuid4().hex}.jsonl"
-        content = [json.dumps({"format_version": FORMAT_VERSION}), *lines.values()]
-        write_text(path, "\n".join(content))
+        content = [to_json({"format_version": FORMAT_VERSION}), *lines.values()]
+        with atomic(path) as draft:
+            draft.write_bytes(b"\n".join(content))
         self._index(path, lines, content)
 
     def _read(self, path: Path) -> None:
         lines = path.read_bytes().splitlines()
         try:
-            header, *pairs = map(json.loads, lines)
+            header, *pairs = map(from_json, lines)
         except ValueError:  # a power cut can tear even a renamed file; its work is done again
             return
         check_format(path, "part", header.get("format_version"), FORMAT_VERSION)
         self._index(path, (key for key, _ in pairs), lines)
 
-    def _index(self, path: Path, keys: Iterable[str], lines: list[str] | list[bytes]) -> None:
-        """The lines are ASCII, so their lengths count bytes."""
+    def _index(self, path: Path, keys: Iterable[str], lines: list[bytes]) -> None:
         offset = 0
         for key, previous in zip(keys, lines, strict=False):
             offset += len(previous) + 1

@@ -1,7 +1,9 @@
 """A weighted sum of terms, as log-probabilities."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import compress
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -9,11 +11,15 @@ from pydantic import BaseModel
 from fungiml.models.evidence.base import Terms
 
 
-def weighted_sum(terms: Terms, weights: Mapping[str, float]) -> np.ndarray:
-    logits = np.zeros(next(iter(terms.scores.values())).shape, np.float32)
+def weighted_sum(terms: Terms, weights: Mapping[str, float | np.ndarray]) -> np.ndarray:
+    """A weight is one number, or a column with each observation's."""
+    sums: dict[bool, Any] = defaultdict(int)  # by memory layout, since adding across two is slow
     for term, values in terms.scores.items():
-        if weight := weights.get(str(term)):
-            logits += weight * values
+        if np.any(weight := weights.get(str(term), 0)):
+            sums[values.flags.fnc] += weight * values
+    logits = np.zeros(terms.shape, np.float32)
+    for part in sums.values():
+        logits += part
     return logits
 
 
@@ -40,7 +46,8 @@ class Reranker(BaseModel):
             yield "+".join(compress(kinds, held)), rows
 
     def logits(self, terms: Terms) -> np.ndarray:
-        logits = np.empty(next(iter(terms.scores.values())).shape, np.float32)
+        columns = {str(term): np.zeros((terms.shape[0], 1), np.float32) for term in terms.scores}
         for mix, rows in self.mixes(terms):
-            logits[rows] = weighted_sum(terms.take(rows), self.weights[mix])
-        return logits
+            for name, column in columns.items():
+                column[rows] = self.weights[mix].get(name, 0)
+        return weighted_sum(terms, columns)

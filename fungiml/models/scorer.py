@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from fungiml.features.blocks import ECOLOGY, Block
 from fungiml.features.examples import Examples
 from fungiml.features.fusion import FusedExamples, Fusion, choose_blocks
 from fungiml.models.evidence import KINDS
-from fungiml.models.evidence.base import Basis, Evidence, Term, Terms, Weight
+from fungiml.models.evidence.base import Basis, Evidence, Queries, Term, Terms, Weight
 from fungiml.models.frozen import FrozenNetwork, classify, embed
 from fungiml.models.prototypes import nearest_example, rank_votes
 from fungiml.recipe import Recipe
@@ -99,10 +100,16 @@ class Scorer:
         fitted = (KINDS[kind].fit(kind, basis, examples) for kind in self.recipe.rerank.evidence)
         return replace(self, index=index, evidence=list(filter(None, fitted)))
 
-    def member_scores(self, member: str, fused: np.ndarray, observation: np.ndarray) -> np.ndarray:
+    def member_scores(self, member: str, queries: Queries) -> np.ndarray:
         """One member's scores: [observations, classes]."""
-        if self.recipe.rerank.method == "learned":
-            return self.likeness(member, fused, observation)
+        settings, fused, observation = (
+            self.recipe.rerank,
+            queries.fused,
+            queries.examples.observation,
+        )
+        if settings.method == "learned":
+            is_shared = member == "closed_form" and settings.readout != "nearest"
+            return queries.likeness if is_shared else self.likeness(member, fused, observation)
         scores = self.likeness(member, fused, np.arange(len(fused)))
         # The small second part breaks ties, and orders the classes that got no vote.
         return rank_votes(scores, observation) + 1e-3 * group_mean(np.tanh(scores), observation)
@@ -117,20 +124,18 @@ class Scorer:
             return nearest_example(pooled, index.examples[member], index.labels, len(self.taxonomy))
         return pooled @ index.prototypes[member].T
 
-    def terms(self, queries: FusedExamples) -> Terms:
-        settings, observation = self.recipe.rerank, queries.examples.observation
-        scores = {
-            MEMBERS[member]: self.member_scores(member, queries.fused, observation)
-            for member in settings.members
-        }
-        combined = np.mean(list(scores.values()), axis=0)
+    def terms(self, fused: FusedExamples) -> Terms:
+        settings, basis = self.recipe.rerank, self.basis
+        queries = Queries(fused.examples, fused.fused, basis.prototypes)
+        scores = {MEMBERS[name]: self.member_scores(name, queries) for name in settings.members}
+        combined = reduce(np.add, scores.values()) / len(scores)
         if settings.method == "votes":
             scores = {VOTES: combined}
-        photos = np.bincount(observation).astype(np.float32)
+        photos = np.bincount(queries.examples.observation).astype(np.float32)
         scores[MORE_PHOTOS] = combined * (1 - 1 / photos)[:, None]
         given: dict[str, np.ndarray] = {}
         for evidence in self.evidence:
-            own = evidence.score(self.basis, queries)
+            own = evidence.score(basis, queries)
             scores |= {t: np.broadcast_to(rows, combined.shape) for t, rows in own.scores.items()}
             given |= own.given
         return Terms(dict(sorted(scores.items())), dict(sorted(given.items())))

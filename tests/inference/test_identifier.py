@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import pytest
 from PIL import Image
+from threadpoolctl import threadpool_info
 
 from fungiml.data.manifest import observations
 from fungiml.evaluation.validation import served
 from fungiml.features.arrays import (
     softmax,
 )
+from fungiml.features.reader import Reader
 from fungiml.inference.storage import load_identifier
 
 
@@ -60,3 +62,17 @@ def test_the_single_photo_figure_is_of_the_first_photo_sent_alone(identifier, fi
     for find, (answer, _) in zip(finds, alone, strict=True):
         expected = probabilities(identifier.identify(find.samples[0].photo, top_k=99))
         assert probabilities(answer) == pytest.approx(expected, abs=0.01)
+
+
+def test_a_pool_of_scorers_gives_one_threads_answers_and_leaves_blas_as_it_was(
+    identifier, finds, monkeypatch
+):
+    monkeypatch.setattr(Reader, "embeds_on_cpu", False)
+    monkeypatch.setattr("fungiml.inference.identifier.SCORED_TOGETHER", 2)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    expected, before = list(identifier.answers(finds)), threadpool_info()
+    monkeypatch.setattr(identifier, "bulk", True)
+    for answer, alone in zip(identifier.answers(finds), expected, strict=True):
+        assert answer.observation_id == alone.observation_id
+        assert probabilities(answer) == pytest.approx(probabilities(alone), abs=1e-5)
+    assert threadpool_info() == before

@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -75,3 +76,21 @@ def test_the_year_wraps_around():
 def test_distances_are_kilometres_also_across_the_date_line():
     sites = np.array([[60.0, 179.5], [60.0, -179.5]])
     assert math.dist(*on_globe(sites)) == pytest.approx(111.2 / 2, rel=1e-3)
+
+
+def test_the_place_terms_equal_a_plain_calculation():
+    random = np.random.default_rng(0)
+    sites, asked = (55 + random.normal(size=(n, 2)) / 20 for n in (30, 5))
+    labels = random.integers(3, size=30)
+    support, queries = ([[NAN, NAN, NAN, *site] for site in each] for each in (sites, asked))
+    terms, _ = prior_terms(finds(support, list(labels)), finds([*queries, [NAN] * 5]))
+    for scale, (row, place) in itertools.product((0.1, 1, 10, 100), enumerate(on_globe(asked))):
+        km = np.array([math.dist(place, site) for site in on_globe(sites)])
+        nearness = 1 / (1 + (km / scale) ** 2) ** 2 + 1 / 30
+        for rank, size, strength in (("species", 1, 2), ("genus", 2, 8)):
+            own = [labels // size == label // size for label in range(4)]
+            near = [nearness[rows].sum() / nearness.mean() for rows in own]
+            ratios = np.add(near, strength) / (np.sum(own, axis=1) + strength)
+            found = terms[f"place/{rank} {scale} km"]
+            assert found[row] == pytest.approx(np.log(ratios), abs=1e-5)
+            assert found[-1] == pytest.approx(0, abs=1e-5)

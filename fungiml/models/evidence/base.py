@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -35,6 +36,10 @@ class Terms(NamedTuple):
     scores: dict[Term, np.ndarray]  # [observations, classes], or a row that holds for them all
     given: dict[str, np.ndarray]  # optional kind of evidence -> [observations] that have it
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return next(iter(self.scores.values())).shape
+
     def take(self, rows: np.ndarray | slice) -> "Terms":
         scores = {term: values[rows] for term, values in self.scores.items()}
         return Terms(scores, {kind: has[rows] for kind, has in self.given.items()})
@@ -48,6 +53,16 @@ class Basis(NamedTuple):
     names: Mapping[str, np.ndarray]  # by backbone: the classes' names as vectors [classes, width]
     prototypes: np.ndarray  # the closed form's [classes, width]
     observations: np.ndarray  # [classes]: how many stand behind each
+
+
+@dataclass(frozen=True)
+class Queries(FusedExamples):
+    prototypes: np.ndarray  # the closed form's
+
+    @cached_property
+    def likeness(self) -> np.ndarray:
+        """[observations, classes]"""
+        return self.pooled @ self.prototypes.T
 
 
 @dataclass(frozen=True)
@@ -71,7 +86,7 @@ class Evidence(ABC):
         """None where the support set has nothing for it."""
 
     @abstractmethod
-    def score(self, basis: Basis, queries: FusedExamples) -> Terms: ...
+    def score(self, basis: Basis, queries: Queries) -> Terms: ...
 
     def terms(self, parts: Mapping[str, np.ndarray], given: np.ndarray | None = None) -> Terms:
         scores = {Term(self.kind, part, self.expected): rows for part, rows in parts.items()}

@@ -10,8 +10,8 @@ from fungiml.features.arrays import (
 )
 from fungiml.features.blocks import Block
 from fungiml.features.examples import Examples
-from fungiml.features.fusion import FusedExamples, Fusion, side_fusion
-from fungiml.models.evidence.base import Basis, Evidence, Terms, Weight
+from fungiml.features.fusion import Fusion, side_fusion
+from fungiml.models.evidence.base import Basis, Evidence, Queries, Terms, Weight
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,6 @@ class Caption(Evidence):
         vectors = basis.fusions[kind](support)
         return cls(kind, unit_means(vectors, support.label, len(basis.taxonomy)))
 
-    def score(self, basis: Basis, queries: FusedExamples) -> Terms:
+    def score(self, basis: Basis, queries: Queries) -> Terms:
         pooled = basis.fusions[self.kind].pooled(queries.examples)
         return self.terms({"likeness": pooled @ self.prototypes.T}, np.asarray(pooled.any(1)))

@@ -12,8 +12,7 @@ from fungiml.features.arrays import (
 )
 from fungiml.features.blocks import ECOLOGY, Block
 from fungiml.features.examples import Examples
-from fungiml.features.fusion import FusedExamples
-from fungiml.models.evidence.base import Basis, Evidence, Terms, Weight
+from fungiml.models.evidence.base import Basis, Evidence, Queries, Terms, Weight
 from fungiml.taxa.taxonomy import RANKS, Taxonomy
 
 SEASON_BINS = 24
@@ -45,12 +44,14 @@ class Category(Evidence):
         own = backed_off(members, cls.bins(values), label, basis.taxonomy)
         return cls(kind, {"": own, "akin": akin(members, label, len(basis.taxonomy))})
 
-    def score(self, basis: Basis, queries: FusedExamples) -> Terms:
+    def score(self, basis: Basis, queries: Queries) -> Terms:
         column, given = queries.examples.first_known(Block(ECOLOGY, self.kind))
         bins = self.bins(np.nan_to_num(column[:, 0]))
         given &= bins < len(self.ratios[""])
-        bins = np.where(given, bins, 0)
-        return self.terms({p: r[bins] * given[:, None] for p, r in self.ratios.items()}, given)
+        parts = {part: ratios.take(bins, 0, mode="clip") for part, ratios in self.ratios.items()}
+        for rows in parts.values():
+            rows[~given] = 0
+        return self.terms(parts, given)
 
 
 class Season(Category):

@@ -5,8 +5,7 @@ from typing import Self
 import numpy as np
 
 from fungiml.features.examples import Examples
-from fungiml.features.fusion import FusedExamples
-from fungiml.models.evidence.base import Basis, Evidence, Term, Terms, Weight
+from fungiml.models.evidence.base import Basis, Evidence, Queries, Term, Terms, Weight
 
 # The first few observations say the most. By Bayes' rule on the counts, which is the bound of 1,
 # a species observed 200 times would bury every rare one.
@@ -30,5 +29,5 @@ class Frequency(Evidence):
     def fit(cls, kind: str, basis: Basis, support: Examples) -> Self:
         return cls(kind)
 
-    def score(self, basis: Basis, queries: FusedExamples) -> Terms:
+    def score(self, basis: Basis, queries: Queries) -> Terms:
         return Terms(frequency_terms(basis.observations), {})

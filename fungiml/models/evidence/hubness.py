@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from fungiml.features.examples import Examples
-from fungiml.features.fusion import FusedExamples
-from fungiml.models.evidence.base import Basis, Evidence, Terms, Weight
+from fungiml.models.evidence.base import Basis, Evidence, Queries, Terms, Weight
 
 NEIGHBOURS = 10
 
@@ -29,5 +28,5 @@ class Hubness(Evidence):
     def fit(cls, kind: str, basis: Basis, support: Examples) -> Self:
         return cls(kind, crowding(basis.prototypes))
 
-    def score(self, basis: Basis, queries: FusedExamples) -> Terms:
+    def score(self, basis: Basis, queries: Queries) -> Terms:
         return self.terms({"": -self.crowding})

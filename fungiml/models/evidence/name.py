@@ -8,8 +8,8 @@ import numpy as np
 from fungiml.features.arrays import unit, unit_means
 from fungiml.features.blocks import Block
 from fungiml.features.examples import Examples
-from fungiml.features.fusion import FusedExamples, Fusion
-from fungiml.models.evidence.base import Basis, Evidence, Term, Terms, Weight
+from fungiml.features.fusion import Fusion
+from fungiml.models.evidence.base import Basis, Evidence, Queries, Term, Terms, Weight
 from fungiml.recipe import FusionSettings
 
 SCALING = FusionSettings(scaling="whiten", shrinkage=40.0)
@@ -44,7 +44,7 @@ class Name(Evidence):
             agreement[backbone] = np.vecdot(prototypes[backbone], examples)
         return cls(kind, prototypes, agreement) if prototypes else None
 
-    def score(self, basis: Basis, queries: FusedExamples) -> Terms:
+    def score(self, basis: Basis, queries: Queries) -> Terms:
         scores = {}
         for backbone, names in self.prototypes.items():
             likeness = basis.fusions[f"{self.kind}/{backbone}"].pooled(queries.examples) @ names.T

@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from fungiml.features.examples import Examples
-from fungiml.features.fusion import FusedExamples
-from fungiml.models.evidence.base import Basis, Evidence, Terms, Weight
+from fungiml.models.evidence.base import Basis, Evidence, Queries, Terms, Weight
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,6 @@ class Nuisance(Evidence):
         main = basis.fusions["main"]
         return cls(kind, main.unwhitened(basis.prototypes)) if main.scaling == "whiten" else None
 
-    def score(self, basis: Basis, queries: FusedExamples) -> Terms:
+    def score(self, basis: Basis, queries: Queries) -> Terms:
         raw = basis.fusions["main"].unwhitened(queries.pooled) @ self.unwhitened.T
-        return self.terms({"": queries.pooled @ basis.prototypes.T - raw})
+        return self.terms({"": queries.likeness - raw})

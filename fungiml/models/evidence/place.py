@@ -11,8 +11,8 @@ from fungiml.features.arrays import (
 )
 from fungiml.features.blocks import ECOLOGY, Block
 from fungiml.features.examples import Examples
-from fungiml.features.fusion import FusedExamples, Fusion, side_fusion
-from fungiml.models.evidence.base import Basis, Evidence, Term, Terms, Weight
+from fungiml.features.fusion import Fusion, side_fusion
+from fungiml.models.evidence.base import Basis, Evidence, Queries, Term, Terms, Weight
 
 SCALES_KM = (0.1, 1, 10, 100)
 STRENGTHS = {"species": 2, "genus": 8}  # of the overall ratio's say, counted in observations
@@ -27,10 +27,11 @@ def on_globe(degrees: np.ndarray) -> np.ndarray:
     return EARTH_RADIUS_KM * np.stack(axes, axis=1)
 
 
-def log_ratio(near: np.ndarray, sites: np.ndarray, given: np.ndarray, rank: str) -> np.ndarray:
-    """[queries, groups]: how near a group's sites are, where the average site counts 1."""
-    ratio = (near + STRENGTHS[rank]) / (sites + STRENGTHS[rank])
-    return np.multiply(np.log(ratio).T, given[:, None], order="C")
+def log_ratio(near: np.ndarray, sites: np.ndarray, rank: str) -> np.ndarray:
+    """[groups, queries]: how near a group's sites are, where the average site counts 1."""
+    ratio = near + STRENGTHS[rank]
+    ratio /= sites + STRENGTHS[rank]
+    return np.log(ratio, out=ratio)
 
 
 @dataclass(frozen=True)
@@ -57,22 +58,24 @@ class Place(Evidence):
             return replace(place, prototypes=prototypes)
         return place
 
-    def score(self, basis: Basis, queries: FusedExamples) -> Terms:
+    def score(self, basis: Basis, queries: Queries) -> Terms:
         degrees, given = queries.examples.first_known(Block(ECOLOGY, self.kind))
         if not given.any():
             return Terms({}, {})
         closeness = self.sites @ on_globe(np.nan_to_num(degrees)).T
         squared_km = (2 * (EARTH_RADIUS_KM**2 - closeness)).astype(np.float32)
+        squared_km[:, ~given] = np.inf
         classes, genus = len(basis.taxonomy), basis.taxonomy.groups["genus"]
         sites = np.bincount(self.labels, minlength=classes).astype(np.float32)[:, None]
-        parts = {}
+        sites_of_genus, parts = group_sum(sites, genus), {}
         for scale in SCALES_KM:
             # With the floor, a place far from every site favours no class.
-            nearness = 1 / (1 + squared_km / scale**2) ** 2 + 1 / len(self.sites)
-            near = group_sum(nearness, self.labels, classes) / nearness.mean(0)
-            of_genus = log_ratio(group_sum(near, genus), group_sum(sites, genus), given, "genus")
-            parts[f"species {scale} km"] = log_ratio(near, sites, given, "species")
-            parts[f"genus {scale} km"] = of_genus.take(genus, axis=1)
+            nearness = (scale**2 / (scale**2 + squared_km)) ** 2 + 1 / len(self.sites)
+            nearness /= nearness.mean(0)
+            near = group_sum(nearness, self.labels, classes)
+            of_genus = log_ratio(group_sum(near, genus), sites_of_genus, "genus")
+            parts[f"species {scale} km"] = log_ratio(near, sites, "species").T
+            parts[f"genus {scale} km"] = of_genus[genus].T
         terms = self.terms(parts, given)
         if self.prototypes is not None:
             pooled = basis.fusions[self.kind].pooled(queries.examples)

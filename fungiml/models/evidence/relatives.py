@@ -8,8 +8,7 @@ import numpy as np
 
 from fungiml.features.arrays import group_sum, unit, unit_means
 from fungiml.features.examples import Examples
-from fungiml.features.fusion import FusedExamples
-from fungiml.models.evidence.base import Basis, Evidence, Term, Terms, Weight
+from fungiml.models.evidence.base import Basis, Evidence, Queries, Term, Terms, Weight
 from fungiml.taxa.taxonomy import RANKS
 
 # The variance that a species, genus, family and order each add, where one photo's noise is 1.
@@ -53,7 +52,7 @@ class Relatives(Evidence):
         corrected = shrunk(basis.prototypes, noise, [groups[rank] for rank in RANKS], VARIANCES)
         return cls(kind, by_rank, unit(corrected))
 
-    def score(self, basis: Basis, queries: FusedExamples) -> Terms:
+    def score(self, basis: Basis, queries: Queries) -> Terms:
         likeness = {rank: queries.pooled @ rows.T for rank, rows in self.prototypes.items()}
         terms = self.terms(
             {r: rows.take(basis.taxonomy.groups[r], 1) for r, rows in likeness.items()}

@@ -1,13 +1,30 @@
-"""Work done on other threads, ahead of the one that asks for it."""
+"""Streams in batches, and worked on by other threads ahead of the one that asks."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import islice
 from queue import Empty, Queue
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 END = object()
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    stream = iter(items)
+    return iter(lambda: list(islice(stream, size)), [])
+
+
+def mapped_ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Each item's result, in order. One thread draws the items, and a pool works on them."""
+    with ThreadPoolExecutor(threads, "work") as pool:
+        for future in ahead((pool.submit(work, item) for item in items), threads):
+            yield future.result()
 
 
 def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
