@@ -8,47 +8,28 @@ Commands are timed whole, from start to exit.
 
 import argparse
 import base64
-import io
 import itertools
 import os
-import socket
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import psutil
 import requests
-from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from benchmarks import peers
 from benchmarks.embedding import CLIENTS, draw_photos
-from benchmarks.processes import command, stop
+from benchmarks.processes import command, large_photo, medians, serving
 from fungiml.backbones.devices import pick_device
 from fungiml.backbones.records import resolve
 from fungiml.data.observation import Observation, Sample
 from fungiml.inference.storage import load_identifier
 from fungiml.settings import load_settings
 from fungiml.tracking.locate import model_folder
-
-
-def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
-    """In seconds. The works take turns, so that a drift in speed reaches all of them alike."""
-    times: list[list[float]] = [[] for _ in works]
-    for _, (work, own) in itertools.product(range(rounds), zip(works, times, strict=True)):
-        start = time.perf_counter()
-        work()
-        own.append(time.perf_counter() - start)
-    return list(map(statistics.median, times))
 
 
 def row(work: str, ours: float, yardstick: str, theirs: float, unit: str) -> None:
@@ -95,40 +76,17 @@ def time_predict(paths: list[Path], count: int, scratch: Path) -> None:
     row("its further photos", further, f"{peer}, to vectors", count / (before + after), "/s")
 
 
-@contextmanager
-def server() -> Iterator[Callable[[bytes], object]]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    serve = f"mlflow models serve -m models:/fungiml@champion --env-manager local -p {port}"
-    quiet = subprocess.DEVNULL
-    process = psutil.Popen(serve.split(), stdout=quiet, stderr=quiet)
-
-    def post(photo: bytes) -> None:
-        # Written out, since encoding megabytes of JSON would time the client.
-        body = b'{"dataframe_records": [{"image": "%s"}]}' % photo
-        headers = {"Content-Type": "application/json"}
-        reply = requests.post(f"http://127.0.0.1:{port}/invocations", body, headers=headers)
-        if error := reply.json()["predictions"][0]["error"]:
-            sys.exit(error)
-
-    try:
-        while process.poll() is None:
-            with suppress(requests.ConnectionError):
-                requests.get(f"http://127.0.0.1:{port}/health")
-                break
-            time.sleep(0.5)
-        yield post
-    finally:
-        stop(process)
+def post_photo(url: str, photo: bytes) -> None:
+    # Written out, since encoding megabytes of JSON would time the client.
+    body = b'{"dataframe_records": [{"image": "%s"}]}' % photo
+    reply = requests.post(f"{url}/invocations", body, headers={"Content-Type": "application/json"})
+    if error := reply.json()["predictions"][0]["error"]:
+        sys.exit(error)
 
 
 def time_serving(paths: list[Path]) -> None:
-    model, large = model_folder("models:/fungiml@champion"), io.BytesIO()
+    model, large = model_folder("models:/fungiml@champion"), large_photo(paths[0])
     identifier, in_bulk = load_identifier(model), load_identifier(model, bulk=True)
-    detailed = np.array(Image.open(paths[0]).convert("RGB").resize((4000, 3000)))
-    grain = np.random.default_rng(0).integers(12, size=(3000, 4000, 1), dtype=np.uint8)
-    Image.fromarray(detailed.clip(max=240) + grain).save(large, "JPEG", quality=90)
     paths = list(itertools.islice(itertools.cycle(paths), 96))
     photos = [base64.b64encode(path.read_bytes()) for path in paths]
 
@@ -140,14 +98,15 @@ def time_serving(paths: list[Path]) -> None:
     def batch() -> None:
         list(in_bulk.answers(Observation(str(path), (Sample(path),)) for path in paths))
 
-    with server() as post, ThreadPoolExecutor(CLIENTS) as clients:
-        large_photo = base64.b64encode(large.getvalue())
+    serve = "mlflow models serve -m models:/fungiml@champion --env-manager local -p"
+    with serving(*serve.split()) as url, ThreadPoolExecutor(CLIENTS) as clients:
+        post = partial(post_photo, url)
         # In runs, not in turns: a process's threads spin for a while after its work.
-        works = (forward, partial(post, photos[0]), partial(post, large_photo))
+        works = (forward, partial(post, photos[0]), partial(post, base64.b64encode(large)))
         rounds = [[medians(10, work)[0] for work in works] for _ in range(5)]
         bare, small, big = 1000 * np.median(rounds, axis=0)
         row("serving one photo", small, "the bare forward pass", bare, "ms")
-        row(f"12 megapixels, {large.tell() / 1e6:.1f} MB", big, "that photo", small, "ms")
+        row(f"12 megapixels, {len(large) / 1e6:.1f} MB", big, "that photo", small, "ms")
         served, batched = medians(3, lambda: list(clients.map(post, photos)), batch)
         row(
             f"serving {CLIENTS} clients", len(paths) / served, "a batch", len(paths) / batched, "/s"
