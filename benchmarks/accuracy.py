@@ -1,7 +1,7 @@
 """The default recipe beside both papers and the winner's head, on several cuts of any data set.
 
     python benchmarks/accuracy.py PATH --protocol long-tail --protocol even --cuts 5
-    python benchmarks/accuracy.py PATH --also paper-1 paper-2 winner five-heads views ablations
+    python benchmarks/accuracy.py PATH --also paper-1 paper-2 winner five-heads views fast ablations
 
 given      the data set's own train and validation; a cut is another seed of training
 long-tail  of the 40 most observed species, five keep all but 3 observations and the rest keep one
@@ -13,7 +13,7 @@ without a search, and ask the observations that were left over. PATH is any data
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks.embedding import fast_setting
 from fungiml.backbones.records import needs_photos
 from fungiml.cli.init import backbone_settings, default_backbones
 from fungiml.data.prepare import prepare
@@ -48,6 +49,7 @@ RIVALS = {
     "winner": ("winner", {}),
     "five-heads": ("winner", FIVE_HEADS),
 }
+SETTINGS_OF = {"views": lambda name: {"views": ["all"]}, "fast": fast_setting}  # by backbone
 SPECIES, COMMONEST, COMMON, LEFT_TO_ASK = 40, 8, 5, 3  # of the long tail
 
 
@@ -75,20 +77,24 @@ def cut(photos: pd.DataFrame, protocol: str, seed: int) -> pd.DataFrame:
     return photos
 
 
-def others(bench: Bench, also: list[str], viewed: dict[str, Vectors]) -> Iterator[Variant]:
+def others(
+    bench: Bench, also: list[str], embedded: dict[str, dict[str, Vectors]]
+) -> Iterator[Variant]:
     for name, (recipe, changes) in RIVALS.items():
         if name in also:
             yield from bench.variants(recipe, {name: changes})
     if "ablations" in also:
         yield from list(ablations(bench))[1:]
-    if viewed:
+    if fast := embedded.get("fast"):
+        yield from replace(bench, vectors=fast).variants(SETTINGS.recipe, {"the fast setting": {}})
+    if viewed := embedded.get("views"):
         bench = replace(bench, vectors=viewed)
         yield from bench.variants("winner", {"five-heads, eleven views": FIVE_HEADS})
         yield from bench.variants(SETTINGS.recipe, {"default, eleven views": {}})
 
 
 def results(
-    bench: Bench, protocol: str, also: list[str], viewed: dict[str, Vectors]
+    bench: Bench, protocol: str, also: list[str], embedded: dict[str, dict[str, Vectors]]
 ) -> Iterator[pd.DataFrame]:
     """Each method's answers on one cut, beside the truth."""
     settings, dataset = bench.settings, bench.dataset()
@@ -98,7 +104,7 @@ def results(
     reported = one_find_figures(predictions_of(model, dataset), folds, settings.seed)
     yield ask(model, dataset).assign(method="default", reported=reported.get("recall_at_1"))
     yield ask(member_alone(model.scorer, "closed_form"), dataset).assign(method="closed form")
-    for variant in others(bench, also, viewed):
+    for variant in others(bench, also, embedded):
         model = train_recipe(variant.dataset, variant.recipe, settings)
         yield ask(model, variant.dataset).assign(method=variant.name)
 
@@ -135,7 +141,9 @@ def main() -> None:
     parser.add_argument("--backbone", action="append", help="as for `fungiml init`")
     parser.add_argument("--protocol", action="append", choices=["given", "long-tail", "even"])
     parser.add_argument("--cuts", type=int, default=5)
-    parser.add_argument("--also", nargs="+", choices=[*RIVALS, "views", "ablations"], default=[])
+    parser.add_argument(
+        "--also", nargs="+", choices=[*RIVALS, *SETTINGS_OF, "ablations"], default=[]
+    )
     parser.add_argument("--site-grid-km", type=float, default=SETTINGS.features.site_grid_km)
     asked = parser.parse_args()
     data, share = asked.data.resolve(), SETTINGS.data.validation_fraction
@@ -145,21 +153,25 @@ def main() -> None:
     if not (photos["split"] == "val").any():
         raise InputError(f"{data} has no validation set, and no observation to spare for one")
 
-    def embedded(**more: Any) -> dict[str, Vectors]:
+    def embed(more: Callable[[str], dict[str, Any]] = lambda name: {}) -> dict[str, Vectors]:
         """With a name for every row, since any may be cut into train."""
-        found = {n: embed_manifest(n, own | more, photos, data)[0] for n, own in backbones.items()}
+        found = {
+            n: embed_manifest(n, own | more(n), photos, data)[0] for n, own in backbones.items()
+        }
         named = photos.assign(split=photos["split"].replace("val", "train"))
         return {name: with_names(name, vectors, named, "auto") for name, vectors in found.items()}
 
-    vectors = embedded()
-    viewed = embedded(views=["all"]) if has_photos and "views" in asked.also else {}
+    vectors = embed()
+    embedded = {
+        key: embed(SETTINGS_OF[key]) for key in asked.also if key in SETTINGS_OF and has_photos
+    }
     features = SETTINGS.features.model_copy(update={"site_grid_km": asked.site_grid_km})
     for protocol in asked.protocol or ["given"]:
         tables = []
         for seed in range(asked.cuts):
             settings = SETTINGS.model_copy(update={"seed": seed, "features": features})
             own = photos if protocol == "given" else cut(photos, protocol, seed)
-            found = results(Bench(settings, own, vectors, {}), protocol, asked.also, viewed)
+            found = results(Bench(settings, own, vectors, {}), protocol, asked.also, embedded)
             tables += [table.assign(cut=seed) for table in found]
         table = pd.concat(tables).eval("first = rank == 1\nin_five = rank <= 5")
         methods = dict(iter(table.groupby("method", sort=False)))

@@ -23,6 +23,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -98,10 +99,9 @@ def draw_photos(folder: Path, count: int) -> list[Path]:
     return peers.list_jpegs(folder)
 
 
-def fast(backbone: Backbone) -> Backbone:
+def fast_setting(source: str) -> dict[str, Any]:
     """Of the known backbones, only DINOv2 bears the loss of its outer patches."""
-    share = FAST_PATCH_SHARE if "dinov2" in backbone.source else 1
-    return backbone.changed(precision="int8", patch_share=share)
+    return {"precision": "int8", "patch_share": FAST_PATCH_SHARE if "dinov2" in source else 1}
 
 
 def ours(embedder: Embedder, paths: Sequence[Path], clients: int = 0) -> list[np.ndarray]:
@@ -154,7 +154,7 @@ def methods(
         f"fungiml, {CLIENTS} clients": lambda: partial(ours, embedder(bulk=False), clients=CLIENTS),
         "fungiml, float32": partial(changed, lambda b: b.changed(precision="float32")),
         "fungiml, int8": partial(changed, lambda b: b.changed(precision="int8")),
-        "fungiml, fast": partial(changed, fast),
+        "fungiml, fast": partial(changed, lambda b: b.changed(**fast_setting(b.source))),
         "fungiml's feed alone": lambda: partial(feed_alone, embedder()),
     }
     return {name: make() for name, make in makers.items() if re.search(wanted, name)}

@@ -93,14 +93,13 @@ def _changed_policy(a: Package, b: Package) -> dict[str, tuple[Any, Any]]:
 
 def _renames(a: Package, b: Package) -> dict[str, str]:
     """a's names that b has under another: by names.csv, or since b holds their photos so."""
-    photos, synonyms = a.labelled_photos, b.names.synonyms
+    photos = a.labelled_photos
     species_in_b = dict(b.labelled_photos[["sha256", "species"]].to_numpy())
     missing = photos[~photos["species"].isin(b.labelled_photos["species"])]
-    unnamed = set(synonyms.covered(set(missing["species"]), b.classes).unknown)  # `find` is slow
     by_name, by_photos = {}, {}
     for name, hashes in missing.groupby("species")["sha256"]:
         now = [species_in_b[photo] for photo in hashes if photo in species_in_b]
-        if name not in unnamed and (taxon := synonyms.find(name, b.classes)):
+        if taxon := b.class_named(name):
             by_name[name] = taxon.species
         elif len(set(now)) == 1 and 2 * len(now) >= len(hashes):
             by_photos[name] = now[0]

@@ -1,12 +1,14 @@
 """Scoring a saved model on any labelled data, which it may partly hold, or not know."""
 
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from fungiml.cores import usable_cores
 from fungiml.data.checks import sketch_of
 from fungiml.data.copies import similar_pairs
 from fungiml.data.findings import Findings
@@ -77,7 +79,7 @@ def _positions(package: Package, rows: pd.DataFrame) -> dict[str, int]:
     for label, species in rows.groupby("label")["species"].first().items():
         if alike := namesakes.get(synonyms.key(species)):
             positions[label] = position[label if label in alike else alike[0]]
-        elif respelt := synonyms.find(species, package.classes):
+        elif respelt := package.class_named(species):
             positions[label] = position[respelt.label]
     return positions
 
@@ -95,8 +97,12 @@ def _is_held(
     is_held = rows["sha256"].isin(support.photos["sha256"]).to_numpy(copy=True)
     if package.takes_photos and (theirs := list(filter(None, support.photos["thumbnail"]))):
         others = np.flatnonzero(~is_held)
-        pictures = [*(thumbnail(root / path) for path in rows["path"].iloc[others]), *theirs]
-        sketches = [sketch_of(decode_photo(picture)) for picture in pictures]
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            pictures = [
+                *pool.map(thumbnail, map(root.joinpath, rows["path"].iloc[others])),
+                *theirs,
+            ]
+            sketches = list(pool.map(lambda picture: sketch_of(decode_photo(picture)), pictures))
         for pair in similar_pairs(sketches, lambda row: decode_photo(pictures[row])):
             if min(pair) < len(others) <= max(pair):
                 is_held[others[min(pair)]] = True

@@ -39,7 +39,7 @@ def with_enrolled(
     taxa: dict[str, Taxon] = {}
     for photo in photos:
         try:
-            taxa[photo.species] = taxa.get(photo.species) or taxon_named(photo.species, package)
+            taxa[photo.species] = taxon_named(photo.species, package)
         except InputError as error:
             raise InputError(f"{photo.path}: {error}") from None
     wanted = {(mark, taxa[photo.species].species) for photo in photos for mark in photo.marks}
@@ -83,10 +83,9 @@ def with_added(package: Package, photos: Sequence[EnrolledPhoto], device: str) -
 
 def taxon_named(typed: str, package: Package) -> Taxon:
     """The class that the name means: one of the model's, or a new one."""
-    synonyms = package.names.synonyms
-    if known := synonyms.find(typed, package.classes):
+    if known := package.class_named(typed):
         return known
-    name = synonyms.parse(typed)
+    name = package.names.synonyms.parse(typed)
     if name.rank in ("undetermined", "higher") or (
         name.rank == "genus" and _knows_species(package)
     ):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -77,6 +78,10 @@ class Package:
     @property
     def classes(self) -> list[Taxon]:
         return self.model.scorer.taxonomy.classes
+
+    @cached_property
+    def class_named(self) -> Callable[[str], Taxon | None]:
+        return self.names.synonyms.finder(self.classes)
 
     @property
     def vector_widths(self) -> dict[str, int | None]:

@@ -1,7 +1,7 @@
 """The user's names.csv, and matching the names of one list with those of another."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -85,12 +85,18 @@ class Synonyms(BaseModel, frozen=True):
                 (skipped if is_heading else unknown).append(typed)
         return Coverage([each in covered for each in range(len(species))], unknown, skipped)
 
-    def find(self, typed: str, taxa: Sequence["Taxon"]) -> "Taxon | None":
-        """The known class that a name means."""
-        index, name = self._index(taxa), self.parse(typed)
-        with_author = {at for at in index.by_species[name.key] if ends_in_author(taxa[at].species)}
-        found = index.same(name) or index.cut_short(name) or with_author
-        return taxa[min(found)] if found else None
+    def finder(self, taxa: Sequence["Taxon"]) -> Callable[[str], "Taxon | None"]:
+        """Gives the one of these classes that a name means."""
+        index = self._index(taxa)
+
+        def find(typed: str) -> "Taxon | None":
+            name = self.parse(typed)
+            alike = index.by_species[name.key]
+            with_author = {at for at in alike if ends_in_author(taxa[at].species)}
+            found = index.same(name) or index.cut_short(name) or with_author
+            return taxa[min(found)] if found else None
+
+        return find
 
     def _index(self, species: Sequence["str | Taxon"]) -> NameIndex:
         index = NameIndex()

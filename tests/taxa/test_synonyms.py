@@ -69,12 +69,12 @@ def test_a_checklist_covers_species_under_any_of_their_names():
 def test_a_name_finds_its_own_class_and_no_relative():
     known = taxa("Amanita citrina var. alba", "Lepista nuda", "Chicken of", "Russula vesca singer")
     known += taxa("Helvella bicolor raddi", "Mycena pura alba")
-    assert NAMES.find("Helvella bicolor", known) is known[4]
-    assert NAMES.find("Amanita citrina", known) is NAMES.find("Mycena pura", known) is None
-    assert NAMES.find("Amanita citrina alba", known) is known[0]
-    assert NAMES.find("Collybia nuda", known) is known[1]
-    assert NAMES.find("Chicken of the woods (Laetiporus sulphureus)", known) is known[2]
-    assert NAMES.find("Russula vesca Fr.", known) is known[3]
+    assert NAMES.finder(known)("Helvella bicolor") is known[4]
+    assert NAMES.finder(known)("Amanita citrina") is NAMES.finder(known)("Mycena pura") is None
+    assert NAMES.finder(known)("Amanita citrina alba") is known[0]
+    assert NAMES.finder(known)("Collybia nuda") is known[1]
+    assert NAMES.finder(known)("Chicken of the woods (Laetiporus sulphureus)") is known[2]
+    assert NAMES.finder(known)("Russula vesca Fr.") is known[3]
 
 
 @pytest.mark.parametrize(
@@ -91,4 +91,4 @@ def test_a_name_finds_its_own_class_and_no_relative():
 def test_an_old_models_labels_match_in_checklists_and_enrolments(typed, as_format_1_held_it):
     known = taxa("Amanita fulva", as_format_1_held_it)
     assert NO_SYNONYMS.covered([typed], known).covered == [False, True]
-    assert NO_SYNONYMS.find(typed, known) is known[1]
+    assert NO_SYNONYMS.finder(known)(typed) is known[1]
