@@ -30,6 +30,7 @@ ViewVectors = dict[str, dict[str, np.ndarray]]  # by backbone and pooling: float
 
 # A JPEG decoded at a reduced scale is coarser than a resized one, unless it keeps this margin.
 DECODE_MARGIN = 2
+BULK_FROM = 32  # inputs; fewer are done sooner with all cores on each
 
 
 class Prepared(NamedTuple):

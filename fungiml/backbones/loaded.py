@@ -65,14 +65,21 @@ class LoadedBackbone:
         vit = read_vit(backbone, checkpoint)
         if backbone.patch_share < 1 and not vit:
             raise ValueError("only a plain vision transformer can skip patches; drop `patch_share`")
-        self.uses_torch = not (vit and self.device == "cpu" and has_openvino())
-        if vit and not self.uses_torch:
-            from fungiml.backbones.towers.on_openvino import OpenVinoTower
+        on_x86 = self.device == "cpu" and has_openvino()
+        self.uses_torch = not (vit and on_x86)
+        if vit and on_x86:
+            from fungiml.backbones.towers.on_openvino import vit_tower
 
-            return OpenVinoTower(vit, backbone, arithmetic, self.bulk)
+            return vit_tower(vit, backbone, arithmetic, self.bulk)
         from fungiml.backbones.towers.on_torch import TorchTower, TorchViT
 
         build = partial(TorchViT, vit) if vit else partial(_library(backbone), backbone, checkpoint)
+        if on_x86 and self.bulk and backbone.reads == "photo":
+            from fungiml.backbones.towers.traced import traced
+
+            if tower := traced(TorchTower(build, backbone, "cpu", "float32"), backbone, arithmetic):
+                self.uses_torch = False
+                return tower
         return TorchTower(build, backbone, self.device, arithmetic)
 
 

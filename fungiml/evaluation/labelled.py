@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fungiml.backbones.embedder import BULK_FROM
 from fungiml.cores import usable_cores
 from fungiml.data.checks import sketch_of
 from fungiml.data.copies import similar_pairs
@@ -43,7 +44,8 @@ def evaluate_on(package: Package, data: Path, device: str, cache: Path | None) -
     vectors = {name: manifest_vectors(root, name, rows) for name in package.vector_widths}
     held = rows["observation_id"][_is_held(package, rows, root, vectors)]
     asked = observations(rows, root, vectors)
-    scored = Identifier(package, device, bulk=True).scored(track(asked, "scoring"), top_k=1)
+    identifier = Identifier(package, device, bulk=len(rows) >= BULK_FROM)
+    scored = identifier.scored(track(asked, "scoring"), top_k=1)
     labels = rows.drop_duplicates("observation_id")["position"].to_numpy(dtype=int)
     table = judged(package, map(_answered, scored), labels)
     table["already_held"] = table["observation_id"].isin(held)

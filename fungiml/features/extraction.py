@@ -14,7 +14,7 @@ from fungiml.backbones.backbone import Backbone
 from fungiml.backbones.cache import EmbeddingCache, Entry
 from fungiml.backbones.checkpoints import choose_pooling, complete, locate
 from fungiml.backbones.devices import choose_device
-from fungiml.backbones.embedder import Embedder
+from fungiml.backbones.embedder import BULK_FROM, Embedder
 from fungiml.backbones.inputs import context_input
 from fungiml.backbones.loaded import choose_arithmetic
 from fungiml.backbones.records import BACKBONES, Overrides, resolve
@@ -30,8 +30,6 @@ from fungiml.settings import validated
 
 Job = tuple[tuple[str, ...], Sample]  # the views that the cache lacks, and what they are of
 Done = tuple[str, Entry] | InputError  # the arithmetic, and each pooling as [views, width]
-
-BULK_FROM = 32  # inputs; fewer are done sooner with all cores on each
 
 
 def embed_manifest(
@@ -62,7 +60,10 @@ def embed_manifest(
     found = cache.read(wanted, arithmetic)
 
     lacking = {c: tuple(view for view in views if f"{c}/{view}" not in found) for c in samples}
-    contents = sorted(filter(lacking.get, samples), key=lacking.__getitem__)
+    contents = sorted(  # a batch of texts is padded to its longest
+        filter(lacking.get, samples),
+        key=lambda content: (lacking[content], len(samples[content].context.caption or "")),
+    )
     errors: dict[str, InputError] = {}
 
     def compute() -> Iterator[tuple[str, str, Entry]]:

@@ -13,6 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
+from fungiml.backbones.embedder import BULK_FROM
 from fungiml.data.manifest import text_hash
 from fungiml.data.observation import Observation
 from fungiml.data.queries import read_queries
@@ -23,6 +24,7 @@ from fungiml.inference.identifier import Identifier
 from fungiml.inference.long_table import WRITERS
 from fungiml.inference.parts import Parts, content_key
 from fungiml.inference.storage import load_identifier
+from fungiml.package.package import Package
 from fungiml.progress import track
 from fungiml.streams import batched, mapped_ahead
 from fungiml.version import __version__
@@ -77,11 +79,13 @@ def run_job(
     device: str = "auto",
     ray: Cluster | None = None,
 ) -> Summary:
-    identifier = load_identifier(model, "cpu" if ray else device, bulk=True)
-    answer = partial(identifier.answers, top_k=top_k, checklist=checklist)
-    list(answer([]))  # refuses bad options before any work
+    package = Package.load(Path(model))
     # Ray's workers have their own working folder.
-    observations = read_queries(source.absolute(), by_folder, identifier.vector_names, by_time)
+    observations = read_queries(source.absolute(), by_folder, list(package.vector_widths), by_time)
+    bulk = not ray and sum(len(each.samples) for each in observations) >= BULK_FROM
+    identifier = Identifier(package, "cpu" if ray else device, bulk)
+    answer = partial(identifier.answers, top_k=top_k, checklist=checklist)
+    list(answer([]))  # refuses bad options before any is scored
     form = [field.name for field in (*fields(Answer), *fields(Candidate))]
     job = text_hash(repr((__version__, form, identifier.id, top_k, checklist)))
     summary = Summary(identifier.id, len(observations))

@@ -107,6 +107,11 @@ def test_a_photo_backbone_agrees_with_its_library(name, tmp_path, monkeypatch):
             patch.setattr(loaded, "read_vit", lambda *_: None)  # the library resizes positions
             by_library = embed(exact.changed(size=96), samples)
             np.testing.assert_allclose(resized, by_library, atol=2e-4, rtol=2e-4)
+    elif has_openvino():
+        traced = Embedder({"it": exact}, None, "cpu", bulk=True)
+        assert not traced.networks["it"].uses_torch
+        in_bulk = [row["it"] for row in traced.embed(samples)]
+        np.testing.assert_allclose(in_bulk, expected, atol=2e-4, rtol=2e-4)
     saved = embed_from_saved_weights(exact, samples, tmp_path)
     np.testing.assert_allclose(saved, expected, atol=2e-4, rtol=2e-4)
 

@@ -1,4 +1,4 @@
-"""A vision transformer as an OpenVINO graph, for x86 CPUs. Nothing here imports PyTorch."""
+"""OpenVINO graphs on x86 CPUs, and that of a vision transformer. Nothing here imports PyTorch."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,11 +26,10 @@ class OpenVinoTower:
     Otherwise all cores work on one photo.
     """
 
-    def __init__(self, vit: ViT, backbone: Backbone, arithmetic: str, bulk: bool) -> None:
-        self._photos = min(4, max(1, TOKENS_PER_REQUEST // vit.grid**2)) if bulk else 1
-        model = _graph(vit, backbone, arithmetic == "int8", self._photos)
+    def __init__(self, model: Any, poolings: Sequence[str], arithmetic: str, bulk: bool) -> None:
+        self._photos = model.input().shape[0]
         self.widths = {
-            name: output.shape[-1] for name, output in zip(vit.poolings, model.outputs, strict=True)
+            name: output.shape[-1] for name, output in zip(poolings, model.outputs, strict=True)
         }
         streams = min(usable_cores(), MAX_STREAMS) if bulk else 1
         self.batch_size = max(4, self._photos * streams)
@@ -54,10 +53,21 @@ class OpenVinoTower:
             requests[-1].start_async(part)
         for request in requests:
             request.wait()
+        outputs = zip(*(request.output_tensors for request in requests), strict=True)
         return {
-            name: np.vstack([r.get_output_tensor(index).data for r in requests])[: len(views), 0]
-            for index, name in enumerate(self.widths)
+            name: np.vstack([part.data for part in parts]).reshape(len(pixels), -1)[: len(views)]
+            for name, parts in zip(self.widths, outputs, strict=True)
         }
+
+
+def photos_per_request(tokens: int) -> int:
+    return min(4, max(1, TOKENS_PER_REQUEST // max(1, tokens)))
+
+
+def vit_tower(vit: ViT, backbone: Backbone, arithmetic: str, bulk: bool) -> OpenVinoTower:
+    photos = photos_per_request(vit.grid**2) if bulk else 1
+    graph = _graph(vit, backbone, arithmetic == "int8", photos)
+    return OpenVinoTower(graph, vit.poolings, arithmetic, bulk)
 
 
 def _graph(vit: ViT, backbone: Backbone, int8: bool, batch: int) -> Any:

@@ -16,7 +16,7 @@ from fungiml.cores import usable_cores
 
 # A CPU gains nothing from batches that outgrow its caches; a GPU needs them to stay busy.
 PHOTOS_PER_BATCH = {"cpu": 4, "mps": 32, "cuda": 128}  # of 224 pixels
-TEXTS_PER_BATCH = {"cpu": 1, "mps": 8, "cuda": 32}
+TEXTS_PER_BATCH = {"cpu": 4, "mps": 8, "cuda": 32}
 ROTARY_FREQUENCIES = ("inv_freq", "periods")  # in 16 bits they would shift distant positions
 
 Poolings = dict[str, Tensor]  # each [batch, width]; the first is the default
@@ -54,7 +54,7 @@ class TorchTower:
         example: Any = (0.0, 0.0) if backbone.reads == "location" else "a fungus"
         self.batch_size = TEXTS_PER_BATCH[to.device.type]
         if backbone.loader == "open_clip":  # its texts are padded to one length anyway
-            self.batch_size *= 16
+            self.batch_size *= 8
         if backbone.reads == "photo" and backbone.size:
             example = np.zeros((backbone.size, backbone.size, 3), np.uint8)
             self.batch_size = max(1, PHOTOS_PER_BATCH[to.device.type] * 224**2 // backbone.size**2)
@@ -73,9 +73,10 @@ class TorchTower:
         shape, pinned = (len(views), *views[0].shape), self.to.device.type == "cuda"
         batch = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned)
         np.stack(views, out=batch.numpy())
-        pixels = (
-            batch.to(self.to.device, non_blocking=pinned).float().sub_(self.mean).div_(self.std)
-        )
+        return self.normalised(batch.to(self.to.device, non_blocking=pinned))
+
+    def normalised(self, views: Tensor) -> Tensor:
+        pixels = views.float().sub_(self.mean).div_(self.std)
         return pixels.to(self.to.dtype).permute(0, 3, 1, 2)
 
 
