@@ -42,7 +42,7 @@ COLUMNS = list(dict.fromkeys([*LEADING, *OF_CANDIDATE.names, *OF_ANSWER.names]))
 
 
 def write_parquet_answers(answers: Iterable[dict[str, Any]], path: Path) -> None:
-    with pq.ParquetWriter(path, table_of([]).schema) as writer:
+    with path.open("wb") as file, pq.ParquetWriter(file, table_of([]).schema) as writer:
         for table in tables(answers):
             writer.write_table(table)
 

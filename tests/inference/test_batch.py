@@ -105,6 +105,18 @@ def test_a_bad_photo_gets_an_error_row_and_csv_text_stays_text(tiny_model, tmp_p
     assert table["listed_as_poisonous"][2] == "" and summary.errors == 1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="others refuse such names")
+def test_names_that_are_not_utf8_are_saved_and_written(tiny_model, tmp_path):
+    (folder := tmp_path / os.fsdecode(b"St\xe4ubling")).mkdir()
+    Image.new("RGB", (64, 64), "red").save(folder / os.fsdecode(b"bl\xe5.jpg"))
+    (folder / os.fsdecode(b"d\xf8d.jpg")).write_bytes(b"no photo")
+    (folder / os.fsdecode(b"t\xf8m.jpg")).touch()
+    predict_file(tiny_model, folder, folder / "out.parquet", top_k=1)
+    table = pd.read_parquet((folder / "out.parquet").replace(tmp_path / "out.parquet"))
+    assert table["observation_id"].tolist() == ["blå.jpg", "død.jpg", "tøm.jpg"]
+    assert table["error"].notna().tolist() == [False, True, True]
+
+
 def test_the_input_is_never_overwritten_and_bad_options_leave_nothing(tiny_model, survey):
     with pytest.raises(InputError, match="also an input"):
         predict_file(tiny_model, survey, survey.parent / "photos" / ".." / survey.name)
