@@ -3,8 +3,8 @@
     python -m benchmarks.predict_steps [--classes 2427] [--width 384] [--photos 5000]
 
 The model is trained on made-up vectors and metadata, under real names. Each observation is one
-photo of 50 KB with a date, a habitat and a place, all of which the reranker uses. Steps run on as
-many threads as they do in a job, and each rate is the median of several rounds.
+photo of 50 KB with a date, a habitat and a place, all of which the reranker uses. Hashing and
+scoring run on their pools, as in a job. Each rate is the median of several rounds.
 """
 
 import argparse

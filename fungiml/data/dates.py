@@ -5,6 +5,7 @@ import datetime
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 from dateutil import parser
 
@@ -59,6 +60,7 @@ def settle_day_first(dates: Iterable[str]) -> bool | None:
     return winners[0] if winners else None
 
 
+@lru_cache(4096)  # a table's rows share a few days
 def parse_date(
     text: str, month: int | None = None, day_first: bool | None = None
 ) -> tuple[datetime.date | None, int | None]:

@@ -33,8 +33,8 @@ class Finder:
     def _find(self, filename: str) -> tuple[Path | None, bool]:
         """The file, and whether all of the name's folders led to it."""
         for folder in self.folders:
-            if is_file(folder / filename):
-                return folder / filename, True
+            if is_file(path := folder / filename):
+                return path, True
         parts = [_loose(part) for part in filename.split("/") if part not in ("", ".")]
         for start in range(len(parts)):  # C:/Users/me/photos/1.jpg may be photos/1.jpg, or 1.jpg
             for folder in self.folders:

@@ -26,6 +26,10 @@ class Adviser:
         self.names = np.array(self.species, object)
         self.known_species = len(set(self.species))
         self.warnings = PoisonWarnings(self.entries)
+        self.details = [
+            (entry.name, taxon.label, entry.listed, entry.level, entry.common_name)
+            for entry, taxon in zip(self.entries, self.taxonomy.classes, strict=True)
+        ]
 
     def checklist(self, names: Sequence[str]) -> Checklist:
         return Checklist.of(self.book.synonyms.covered(names, self.taxonomy.classes), self.species)
@@ -75,10 +79,8 @@ class Adviser:
         return answers
 
     def candidate(self, position: int, probability: float) -> Candidate:
-        entry, label = self.entries[position], self.taxonomy.classes[position].label
-        return Candidate(
-            entry.name, label, probability, entry.listed, entry.level, entry.common_name
-        )
+        species, label, listed, level, common_name = self.details[position]
+        return Candidate(species, label, probability, listed, level, common_name)
 
     def shortlist(self, classes: np.ndarray) -> list[str]:
         names = self.names[classes].tolist()
