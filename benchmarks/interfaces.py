@@ -25,11 +25,14 @@ from benchmarks import peers
 from benchmarks.embedding import CLIENTS, draw_photos
 from benchmarks.processes import command, large_photo, medians, serving
 from fungiml.backbones.devices import pick_device
+from fungiml.backbones.embedder import BULK_FROM
 from fungiml.backbones.records import resolve
 from fungiml.data.observation import Observation, Sample
 from fungiml.inference.storage import load_identifier
 from fungiml.settings import load_settings
 from fungiml.tracking.locate import model_folder
+
+PREDICT_ROUNDS = 5  # single rounds differ by more than the two methods do
 
 
 def row(work: str, ours: float, yardstick: str, theirs: float, unit: str) -> None:
@@ -63,17 +66,18 @@ def time_predict(paths: list[Path], count: int, scratch: Path) -> None:
     embed = peers.PEERS[peer]([peers.Model(backbone, device) for backbone in backbones])
     photos = peers.list_jpegs(scratch / str(count))
     embed(photos[:4])
+    peaks = {}
 
-    def predict(size: int) -> tuple[float, float]:
-        return command("fungiml", "predict", scratch / str(size), "--out", scratch / "answers.csv")
+    def predict(size: int) -> None:
+        words = ("predict", scratch / str(size), "--out", scratch / "answers.csv")
+        _, peaks[size] = command("fungiml", *words)
 
-    (before,) = medians(1, partial(embed, photos[: count // 2]))
-    (few_seconds, few_memory), (seconds, memory) = map(predict, sizes)
-    (after,) = medians(1, partial(embed, photos[count // 2 :]))
-    row(f"`fungiml predict`, {count} photos", seconds, "a tenth of them", few_seconds, "s")
-    row("its peak memory", memory, "a tenth of them", few_memory, "MB")
-    further = (sizes[1] - sizes[0]) / (seconds - few_seconds)
-    row("its further photos", further, f"{peer}, to vectors", count / (before + after), "/s")
+    jobs = [partial(predict, size) for size in sizes]
+    few, many, theirs = medians(PREDICT_ROUNDS, *jobs, partial(embed, photos))
+    row(f"`fungiml predict`, {count} photos", many, "a tenth of them", few, "s")
+    row("its peak memory", peaks[count], "a tenth of them", peaks[sizes[0]], "MB")
+    further = (count - sizes[0]) / (many - few)
+    row("its further photos", further, f"{peer}, to vectors", count / theirs, "/s")
 
 
 def post_photo(url: str, photo: bytes) -> None:
@@ -120,6 +124,8 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=1000, help="photos for `fungiml predict`")
     parser.add_argument("--only", choices=("commands", "predict", "serving"))
     arguments = parser.parse_args()
+    if arguments.count < 10 * BULK_FROM:  # or the smaller job would run in another way
+        parser.error(f"--count must be at least {10 * BULK_FROM}")
     with tempfile.TemporaryDirectory() as name:
         scratch, given = Path(name), arguments.photos
         paths = peers.list_jpegs(given.resolve()) if given else draw_photos(scratch, 64)
