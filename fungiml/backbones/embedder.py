@@ -66,7 +66,8 @@ class Embedder:
                 self.networks[name] = threads.submit(load).result()
         networks = self.networks.values()
         self._in_flight = 2 if self.device.startswith("cuda") else 1
-        if bulk and self.device == "cpu" and not any(n.uses_torch for n in networks):
+        self.uses_torch_on_cpu = self.device == "cpu" and any(n.uses_torch for n in networks)
+        if bulk and self.device == "cpu" and not self.uses_torch_on_cpu:
             # The next batch's photos take the cores that this one's last photos leave free.
             threads, self._in_flight = ThreadPoolExecutor(2, "embed"), 2
         photo_records = [n.backbone for n in networks if n.backbone.reads == "photo"]

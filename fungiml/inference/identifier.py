@@ -81,13 +81,13 @@ class Identifier:
         """Scoring, on as many threads as it needs to keep up with the embedder."""
         if not self.bulk:
             yield from map(work, batches)
-        elif self.reader.embeds_on_cpu:
-            yield from mapped_ahead(work, batches, 1)
-        else:
-            from threadpoolctl import threadpool_limits
+            return
+        from threadpoolctl import threadpool_limits
 
-            with threadpool_limits(1, "blas"):  # its own threads would have ours take turns
-                yield from mapped_ahead(work, batches, min(SCORING_THREADS, usable_cores()))
+        threads = 1 if self.reader.embeds_on_cpu else min(SCORING_THREADS, usable_cores())
+        # BLAS's threads would wait for cores that others hold. But PyTorch may embed with them.
+        with threadpool_limits(None if self.reader.embedder.uses_torch_on_cpu else 1, "blas"):
+            yield from mapped_ahead(work, batches, threads)
 
     def _checked(self, top_k: int, checklist: Sequence[str] | None) -> Checklist | None:
         if isinstance(top_k, bool) or not isinstance(top_k, int | np.integer) or top_k < 1:

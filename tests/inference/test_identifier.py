@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 from PIL import Image
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from fungiml.data.manifest import observations
 from fungiml.evaluation.validation import served
@@ -76,3 +76,14 @@ def test_a_pool_of_scorers_gives_one_threads_answers_and_leaves_blas_as_it_was(
         assert answer.observation_id == alone.observation_id
         assert probabilities(answer) == pytest.approx(probabilities(alone), abs=1e-5)
     assert threadpool_info() == before
+
+
+@pytest.mark.parametrize(("on_torch", "threads"), [(False, 1), (True, 2)])
+def test_a_long_job_leaves_blas_its_threads_only_where_pytorch_may_embed_with_them(
+    identifier, monkeypatch, on_torch, threads
+):
+    monkeypatch.setattr(identifier, "bulk", True)
+    monkeypatch.setattr(identifier.reader.embedder, "uses_torch_on_cpu", on_torch)
+    with threadpool_limits(2, "blas"):
+        (pools,) = identifier.spread(lambda _: threadpool_info(), [None])
+    assert all(pool["num_threads"] == threads for pool in pools if pool["user_api"] == "blas")

@@ -126,11 +126,14 @@ class _Operations:
 
     def attend(self, query: Tokens, key: Tokens, value: Tokens) -> Tokens:
         query = op.broadcast(query, [key.shape[0], query.shape[1], query.shape[2]])  # a probe
-        by_head = (
+        scale = np.float32((self.vit.heads / query.shape[2]) ** 0.5)
+        query, key, value = (
             op.transpose(op.reshape(x, [0, 0, self.vit.heads, -1], True), [0, 2, 1, 3])
-            for x in (query, key, value)
+            for x in (op.multiply(query, scale), key, value)
         )
-        mixed = op.transpose(op.scaled_dot_product_attention(*by_head), [0, 2, 1, 3])
+        # OpenVINO's own attention transposes the keys in a pass of their own, which is slower.
+        attention = op.softmax(op.matmul(query, key, False, True), -1)
+        mixed = op.transpose(op.matmul(attention, value, False, False), [0, 2, 1, 3])
         return op.reshape(mixed, [0, 0, -1], True)
 
     def take(self, x: Tokens, indices: np.ndarray) -> Tokens:
