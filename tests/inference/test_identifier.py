@@ -1,4 +1,5 @@
 import random
+import sys
 from dataclasses import replace
 
 import pytest
@@ -78,6 +79,7 @@ def test_a_pool_of_scorers_gives_one_threads_answers_and_leaves_blas_as_it_was(
     assert threadpool_info() == before
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="Accelerate's threads cannot be limited")
 @pytest.mark.parametrize(("on_torch", "threads"), [(False, 1), (True, 2)])
 def test_a_long_job_leaves_blas_its_threads_only_where_pytorch_may_embed_with_them(
     identifier, monkeypatch, on_torch, threads
@@ -86,4 +88,4 @@ def test_a_long_job_leaves_blas_its_threads_only_where_pytorch_may_embed_with_th
     monkeypatch.setattr(identifier.reader.embedder, "uses_torch_on_cpu", on_torch)
     with threadpool_limits(2, "blas"):
         (pools,) = identifier.spread(lambda _: threadpool_info(), [None])
-    assert all(pool["num_threads"] == threads for pool in pools if pool["user_api"] == "blas")
+    assert {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"} == {threads}
